@@ -4,18 +4,12 @@ import (
 	"context"
 	"fmt"
 	"hash/crc32"
-	"strings"
 	"sync"
 	"time"
-	"unicode/utf16"
 
-	"shipit/session/agent"
 	"shipit/shared/protocol"
 	"shipit/shared/protocol/workerapi"
 )
-
-// saveEvery is how much of a text in flight a crash can cost.
-const saveEvery = time.Second
 
 // record turns what an agent does in one turn into events. Once it is closed, or
 // if it is nil, it drops what it is given.
@@ -34,15 +28,6 @@ type record struct {
 	asks     map[string]*ask
 	heard    time.Time
 	watchdog *time.Timer
-}
-
-// flight is the text that is being streamed.
-type flight struct {
-	key   string
-	voice agent.Voice
-	text  strings.Builder
-	units int
-	save  *time.Timer
 }
 
 type ask struct {
@@ -85,76 +70,6 @@ func (r *record) put(event workerapi.Event) bool { return r.with(func() { r.emit
 
 func (r *record) notice(notice protocol.NoticeEntry) bool {
 	return r.put(workerapi.Event{Key: fmt.Sprintf("notice-%x", crc32.ChecksumIEEE([]byte(notice.Text))), Notice: &notice})
-}
-
-func (r *record) emitText(key string, voice agent.Voice, entry protocol.AssistantEntry) {
-	if voice == agent.Reasoning {
-		r.emit(workerapi.Event{Key: key, Thinking: (*protocol.ThinkingEntry)(&entry)})
-	} else {
-		r.emit(workerapi.Event{Key: key, Assistant: &entry})
-	}
-}
-
-func (r *record) stream(voice agent.Voice, delta string) {
-	r.with(func() {
-		if delta == "" {
-			return
-		}
-		if r.flight != nil && r.flight.voice != voice {
-			r.land()
-		}
-		if r.flight == nil {
-			r.flight = &flight{key: r.newKey("text"), voice: voice}
-			r.emitText(r.flight.key, voice, protocol.AssistantEntry{Text: delta, Streaming: true})
-		} else {
-			r.log.Send(workerapi.Event{TurnID: r.turnID, Delta: &protocol.Delta{EntryID: r.flight.key, Offset: r.flight.units, Text: delta}})
-			r.saveSoon(r.flight)
-		}
-		r.flight.text.WriteString(delta)
-		for _, char := range delta {
-			r.flight.units += utf16.RuneLen(char)
-		}
-	})
-}
-
-func (r *record) saveSoon(f *flight) {
-	if f.save != nil {
-		return
-	}
-	f.save = time.AfterFunc(saveEvery, func() {
-		r.with(func() {
-			if f.save = nil; r.flight == f {
-				r.emitText(f.key, f.voice, protocol.AssistantEntry{Text: f.text.String(), Streaming: true})
-			}
-		})
-	})
-}
-
-// land completes the text in flight as it stands.
-func (r *record) land() {
-	if r.flight != nil {
-		r.landAs(r.flight.text.String())
-	}
-}
-
-func (r *record) landAs(text string) {
-	if r.flight.save != nil {
-		r.flight.save.Stop()
-	}
-	r.emitText(r.flight.key, r.flight.voice, protocol.AssistantEntry{Text: text})
-	r.flight = nil
-}
-
-func (r *record) say(voice agent.Voice, text, parent string) {
-	r.with(func() {
-		switch {
-		case strings.TrimSpace(text) == "":
-		case parent == "" && r.flight != nil && r.flight.voice == voice:
-			r.landAs(text)
-		default:
-			r.emitText(r.newKey("text"), voice, protocol.AssistantEntry{Text: text, ParentID: parent})
-		}
-	})
 }
 
 // tool returns how often the agent has come to the end of its calls, and so gone back to the model.

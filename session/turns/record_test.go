@@ -41,6 +41,31 @@ func TestTextInFlightIsSavedOnceASecond(t *testing.T) {
 	})
 }
 
+func TestTokensThatComeFastGoOutTogether(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		log := &tape{}
+		r := newRecord("turn", log, time.Hour)
+		for _, token := range []string{"🚀", "a", "b", "c", "d"} {
+			r.stream(agent.Reply, token)
+			pass(10 * time.Millisecond)
+		}
+		pass(100 * time.Millisecond)
+		r.stream(agent.Reply, "e")
+		r.stream(agent.Reply, "f")
+		r.close(workerapi.TurnEnd{})
+		pass(time.Second)
+
+		var deltas []protocol.Delta
+		for _, event := range log.sent {
+			deltas = append(deltas, *event.Delta)
+		}
+		assert.Equal(t, []protocol.Delta{
+			{EntryID: "text-1", Offset: 2, Text: "ab"}, {EntryID: "text-1", Offset: 4, Text: "cd"}, {EntryID: "text-1", Offset: 6, Text: "e"},
+		}, deltas)
+		assert.Equal(t, "🚀abcdef", log.saved[1].Assistant.Text, "the whole text has what was still held")
+	})
+}
+
 func TestSilenceIsPointedOutUnlessItHasAReason(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		log := &tape{}

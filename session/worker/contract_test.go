@@ -77,13 +77,14 @@ func stopInTheFirstTurn(t *testing.T, s *session) {
 }
 
 func streaming(t *testing.T, s *session) {
-	u := s.begin(t, model.Think("Let me see."), model.Say("One 🚀 two three "), model.Hold("stream"), model.Say("four."))
+	u := s.begin(t, model.Think("Let me see."), model.Say("One 🚀 two three "), model.Hold("stream"), model.Say("four."), model.Hold("end"))
 	u.await("a save of the text in flight", func(e workerapi.Event) bool {
 		return e.Assistant != nil && e.Assistant.Streaming && e.Assistant.Text == "One 🚀 two three "
 	})
 	s.model.Release("stream")
 	delta := u.await("the last delta", func(e workerapi.Event) bool { return e.Delta != nil && e.Delta.Text == "four." }).Delta
 	assert.Equal(t, 17, delta.Offset, "the rocket is two UTF-16 units")
+	s.model.Release("end")
 
 	entries := u.completed().entries()
 	require.Len(t, entries, 2)

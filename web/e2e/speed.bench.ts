@@ -15,8 +15,12 @@ function report(what: string, value: number, unit: string, budget: number) {
 /** Milliseconds from the start of a page load to the frame after the one that has the text in view. */
 async function timeToShow(page: Page, href: string, text: string) {
   await page.goto("about:blank");
+  // The browser is still ending the last page's process, and starting a spare one.
+  await page.waitForTimeout(1000);
+  // A locator would have the page compile Playwright's own script while it is being timed.
+  const shown = page.waitForEvent("console", (message) => message.type() === "debug");
   await page.goto(`${href}#${encodeURIComponent(text)}`, { waitUntil: "commit" });
-  return Number(await page.locator("html[data-shown-at]").getAttribute("data-shown-at"));
+  return Number((await shown).text());
 }
 
 function watchForText() {
@@ -29,7 +33,7 @@ function watchForText() {
       each.textContent.startsWith(text),
     );
     const shown = row?.checkVisibility({ visibilityProperty: true }) && row.getBoundingClientRect().top < innerHeight;
-    requestAnimationFrame(shown ? () => (document.documentElement.dataset.shownAt = String(performance.now())) : look);
+    requestAnimationFrame(shown ? () => console.debug(performance.now()) : look);
   };
   if (text) requestAnimationFrame(look);
 }

@@ -39,12 +39,43 @@ const paintAfterScript: Plugin = {
   transformIndexHtml: (html) => html.replace('<script type="module"', '$& blocking="render"'),
 };
 
+/** Without this a font is fetched once a layout needs it, and the page is laid out twice. */
+const preloadFonts: Plugin = {
+  name: "preload-fonts",
+  apply: "build",
+  transformIndexHtml: (_, { bundle = {} }) =>
+    Object.keys(bundle)
+      .filter((name) => name.includes("-latin-wght-"))
+      .map((name) => ({
+        tag: "link",
+        attrs: { rel: "preload", as: "font", href: `/${name}`, crossorigin: true },
+        injectTo: "head",
+      })),
+};
+
+/** V8 compiles a script that begins so beside the main thread, and not function by function on it. */
+const compileAhead: Plugin = {
+  name: "compile-ahead",
+  generateBundle: {
+    // Vite puts a line of its own first.
+    order: "post",
+    handler(_, bundle) {
+      for (const file of Object.values(bundle)) {
+        if (file.type === "chunk" && (file.isEntry || file.name === "react"))
+          file.code = `//# allFunctionsCalledOnLoad\n${file.code}`;
+      }
+    },
+  },
+};
+
 export default defineConfig({
   plugins: [
     react(),
     tailwindcss(),
     dropIconWeights,
     paintAfterScript,
+    preloadFonts,
+    compileAhead,
     compression({
       algorithms: ["gzip", defineAlgorithm("brotliCompress", { params: { [constants.BROTLI_PARAM_QUALITY]: 9 } })],
       threshold: 1024,
@@ -61,6 +92,8 @@ export default defineConfig({
       output: {
         codeSplitting: {
           groups: [
+            // Two scripts are compiled on two cores, and this one stays cached across most upgrades.
+            { name: "react", test: /node_modules\/(react|react-dom|scheduler)\//, priority: 1 },
             { name: "app", tags: ["$initial"] },
             // Each icon that two views share would otherwise be a request of its own.
             { name: "icons", test: /@phosphor-icons/, minShareCount: 2 },

@@ -35,6 +35,7 @@ export class Feed {
   private reading = 0;
   private failures = 0;
   private typedAt = -Infinity;
+  private flushedAt = 0;
   private preloading?: Promise<void>;
   private running?: AbortController;
   private retry?: ReturnType<typeof setTimeout>;
@@ -47,7 +48,7 @@ export class Feed {
   start(): () => void {
     const running = (this.running = new AbortController());
     addEventListener("online", () => this.seq !== undefined && this.connect(), { signal: running.signal });
-    addEventListener("input", ({ timeStamp }) => (this.typedAt = timeStamp), { signal: running.signal });
+    addEventListener("input", ({ timeStamp }) => this.typed(timeStamp), { signal: running.signal });
     if (this.seq === undefined ? !this.preloading : this.store.getState().transcript?.newer) void this.show();
     if (this.seq !== undefined) this.connect();
     return () => {
@@ -170,7 +171,17 @@ export class Feed {
     this.socket = undefined;
   }
 
+  /** Moves the next batch to just after this key's frame, when the next key is furthest off, or to a pause. */
+  private typed(at: number) {
+    this.typedAt = at;
+    if (!this.flushing) return;
+    clearTimeout(this.flushing);
+    this.flushing = setTimeout(() => this.flush(), batchMs.typing);
+    if (at - this.flushedAt > batchMs.typing) requestAnimationFrame(() => setTimeout(() => this.flush()));
+  }
+
   private flush() {
+    this.flushedAt = performance.now();
     clearTimeout(this.flushing);
     this.flushing = undefined;
     let { transcript, live } = this.store.getState();

@@ -1,8 +1,18 @@
-export const formatCount = (count: number) =>
-  count.toLocaleString("en", { notation: "compact", maximumFractionDigits: 1 });
+// Counts are on the first screen, and the first use of Intl costs a page tens of milliseconds.
+
+/** A count in a few characters: "950", "12.5K", "1M". */
+export function formatCount(count: number): string {
+  let value = count;
+  for (const unit of ["", "K", "M", "B"]) {
+    const rounded = Math.round(value * 10) / 10;
+    if (rounded < 1000) return `${rounded}${unit}`;
+    value /= 1000;
+  }
+  return `${Math.round(value * 10) / 10}T`;
+}
 
 export const plural = (count: number, noun: string, many = noun + "s") =>
-  `${count.toLocaleString("en")} ${count === 1 ? noun : many}`;
+  `${count < 1000 ? count : count.toLocaleString("en")} ${count === 1 ? noun : many}`;
 
 export function formatBytes(bytes: number): string {
   const units = ["B", "KB", "MB", "GB", "TB"];
@@ -30,6 +40,11 @@ export function formatAge(at: number, now: number): string {
 
 export const formatTime = (at: number) =>
   new Date(at).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+
+/** Props for a tooltip with a time. It is worded when pointed at, since a page's first formatted date is slow. */
+export const timeTooltip = (at: number) => ({
+  onPointerEnter: ({ currentTarget }: { currentTarget: HTMLElement }) => void (currentTarget.title = formatTime(at)),
+});
 
 /** A time that is still to come, without its date if that is today's. */
 export const formatDeadline = (at: number) =>

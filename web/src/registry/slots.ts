@@ -1,15 +1,17 @@
 import { lazy, type ComponentType } from "react";
 import type { Repo, Session } from "@/api/protocol.gen";
 import type { EntryOf } from "@/api/transcript";
+import { PullStrip } from "@/features/pulls/PullStrip";
+import { ShareButton } from "@/features/sharing/ShareButton";
 
 // Places in the frame that features fill. Each component renders nothing when it has nothing to say, and is loaded
 // with lazy() unless it is tiny.
 
 /** Strips pinned over the chat. */
-export const pinned: ComponentType[] = [lazy(() => import("@/features/pulls/PinnedPull"))];
+export const pinned: ComponentType[] = [PullStrip];
 
 /** Controls in a session's header. */
-export const sessionHeader: ComponentType[] = [lazy(() => import("@/features/sharing/ShareButton"))];
+export const sessionHeader: ComponentType[] = [ShareButton];
 
 /** MenuItems in the menu of the open session. */
 export const sessionMenu: ComponentType<{ session: Session }>[] = [lazy(() => import("@/features/branch/BranchItems"))];

@@ -23,7 +23,12 @@ interface Look {
 }
 
 export function Spinner({ size = 14, className }: { size?: number; className?: string }) {
-  return <CircleNotchIcon aria-hidden size={size} weight="bold" className={clsx("animate-spin", className)} />;
+  // Chromium would turn an svg element on the main thread, in every frame.
+  return (
+    <span aria-hidden className={clsx("flex size-fit shrink-0 animate-spin", className)}>
+      <CircleNotchIcon size={size} weight="bold" />
+    </span>
+  );
 }
 
 export function Button({

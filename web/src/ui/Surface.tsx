@@ -1,7 +1,7 @@
 import { CaretRightIcon } from "@phosphor-icons/react";
 import clsx from "clsx";
 import type { ComponentProps, ReactNode } from "react";
-import { formatAge, formatTime } from "@/lib/format";
+import { formatAge, timeTooltip } from "@/lib/format";
 import { useNow } from "@/lib/hooks";
 
 /** A bordered box with no padding of its own. */
@@ -115,7 +115,7 @@ export function Kbd({ children }: { children: ReactNode }) {
 
 export function Age({ at, className }: { at: number; className?: string }) {
   return (
-    <time title={formatTime(at)} className={clsx("shrink-0 text-xs text-faint tabular-nums", className)}>
+    <time {...timeTooltip(at)} className={clsx("shrink-0 text-xs text-faint tabular-nums", className)}>
       {formatAge(at, useNow(30_000))}
     </time>
   );

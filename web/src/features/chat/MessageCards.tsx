@@ -1,7 +1,7 @@
 import { BrainIcon } from "@phosphor-icons/react";
 import { useCardState, useUser, type EntryOf } from "@/api";
 import type { Attachment } from "@/api/protocol.gen";
-import { formatTime } from "@/lib/format";
+import { timeTooltip } from "@/lib/format";
 import { CopyButton, Markdown } from "@/ui";
 import { Attachments } from "./Attachments";
 import { splitAtFences } from "./fences";
@@ -68,7 +68,7 @@ export function UserCard({ entry }: { entry: EntryOf<"user"> }) {
   const note = [!mine && entry.author.name, entry.steered && "Sent during the turn"].filter(Boolean).join(" · ");
   const brief = !entry.author.id || entry.text.includes("\n<untrusted-forge-text>");
   return (
-    <div title={formatTime(entry.at)}>
+    <div {...timeTooltip(entry.at)}>
       {note && <p className="mb-1 pr-1 text-right text-xs text-faint">{note}</p>}
       <Bubble id={entry.messageId} text={entry.text} attachments={entry.attachments} brief={brief} />
     </div>

@@ -1,5 +1,5 @@
 import { ArrowDownIcon } from "@phosphor-icons/react";
-import { useEffect, useEffectEvent, useLayoutEffect, useMemo, useRef, useState } from "react";
+import { useDeferredValue, useEffect, useEffectEvent, useLayoutEffect, useMemo, useRef, useState } from "react";
 import { Virtualizer, type VirtualizerHandle } from "virtua";
 import { useOutbox } from "@/api/outbox";
 import { useFeed, useFeedState, useSession } from "@/api/session";
@@ -8,7 +8,7 @@ import { Button, Spinner } from "@/ui";
 import { Activity } from "./Activity";
 import { EntryView, NestedContext } from "./EntryView";
 import { Outgoing } from "./Outgoing";
-import { nest } from "./rows";
+import { nest, usualHeight } from "./rows";
 
 const empty: Run = { entries: [], older: false, newer: false };
 const headHeight = 24;
@@ -30,6 +30,9 @@ export function Transcript({ target }: { target?: number }) {
   const following = useRef(target === undefined);
   const last = useRef({ top: 0, height: 0 });
   const [away, setAway] = useState(false);
+  // The first frame draws no more rows than fill it.
+  const [rowHeight] = useState(() => usualHeight(top));
+  const outOfSight = useDeferredValue(400, 0);
 
   // The list keeps its place by the end when rows came or went at the start.
   const [edge, setEdge] = useState({ top, shift: false });
@@ -116,7 +119,8 @@ export function Transcript({ target }: { target?: number }) {
         onClickCapture={({ target }) => (target as Element).closest("[data-fold]") && hold()}
         className="absolute inset-0 overflow-y-auto overscroll-contain outline-none [overflow-anchor:none] [scrollbar-gutter:stable_both-edges]"
       >
-        <div ref={content} className="mx-auto max-w-3xl px-4 pb-3 md:px-5">
+        {/* The list turns pointer events off while it scrolls, which restyles every row and swallows clicks. */}
+        <div ref={content} className="mx-auto max-w-3xl px-4 pb-3 *:pointer-events-auto! md:px-5">
           <div style={{ height: headHeight }} className="flex items-end justify-center text-xs text-faint">
             {older && (failed ? "Earlier messages could not be read. Scroll to try again." : <Spinner />)}
           </div>
@@ -127,7 +131,8 @@ export function Transcript({ target }: { target?: number }) {
               scrollRef={scroller}
               startMargin={headHeight}
               shift={edge.shift}
-              bufferSize={400}
+              itemSize={rowHeight}
+              bufferSize={outOfSight}
               onResize={() => following.current && settle()}
             >
               {(entry, index) => <EntryView key={entry.id} entry={entry} marked={index === marked} />}

@@ -4,7 +4,7 @@ import { isBusy, tellSession, useLatestEntry, useSession, useSessionId, type Ent
 import type { Outcome } from "@/api/protocol.gen";
 import { describeSpending, describeTokens } from "@/features/agents/spending";
 import { useMay } from "@/features/sharing/access";
-import { formatDuration, formatTime, plural, shortSha } from "@/lib/format";
+import { formatDuration, timeTooltip, plural, shortSha } from "@/lib/format";
 import { sessionHref } from "@/lib/routes";
 import { turnActions } from "@/registry/slots";
 import { Button, Card, DiffStat, Slot, useAction } from "@/ui";
@@ -63,7 +63,7 @@ export function TurnCard({ entry }: { entry: EntryOf<"turn"> }) {
   const may = useMay();
   return (
     <div className="flex min-h-7 items-center gap-2 text-xs text-faint">
-      <span title={formatTime(entry.at)} className={outcome === "failed" ? "text-danger" : undefined}>
+      <span {...timeTooltip(entry.at)} className={outcome === "failed" ? "text-danger" : undefined}>
         {outcomes[outcome]} {formatDuration(durationMs)}
         {spent && <span title={describeTokens(usage)}> · {spent}</span>}
         {entry.unchanged && " · No files changed"}

@@ -24,3 +24,24 @@ export function nest(entries: EntryHead[]): Rows {
   }
   return rows;
 }
+
+const lineHeight = 24;
+const lineLength = 80;
+
+function guessHeight(entry: EntryHead): number {
+  if (!isEntry(entry, "user") && !isEntry(entry, "assistant")) return 28;
+  const lines = entry.text.split("\n", 20).map(({ length }) => Math.ceil(length / lineLength));
+  return (
+    lineHeight *
+    Math.min(
+      lines.reduce((sum, count) => sum + count, 2),
+      20,
+    )
+  );
+}
+
+/** A guess at the height of a row that has yet to be drawn, from the newest ones. */
+export function usualHeight(rows: EntryHead[]): number {
+  const heights = rows.slice(-20).map(guessHeight);
+  return heights.length ? heights.reduce((sum, height) => sum + height) / heights.length : 2 * lineHeight;
+}

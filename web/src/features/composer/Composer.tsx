@@ -103,7 +103,7 @@ export function Composer() {
     <div
       className={clsx(
         "@container relative rounded-xl border bg-raised shadow-card transition-colors",
-        dropping ? "border-accent ring-3 ring-accent/20" : "border-line-strong has-[textarea:focus]:border-faint/60",
+        dropping ? "border-accent ring-3 ring-accent/20" : "border-line-strong focus-within:border-faint/60",
       )}
     >
       {attachments.length + uploading.length > 0 && (

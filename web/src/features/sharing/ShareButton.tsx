@@ -6,7 +6,7 @@ import { useShare } from "./access";
 
 const ShareDialog = lazy(() => import("./ShareDialog"));
 
-export default function ShareButton() {
+export function ShareButton() {
   const session = useSession();
   const share = useShare(session.id);
   const forTeams = useBootstrap(({ server }) => server.runtime.isolated);

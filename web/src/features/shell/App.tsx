@@ -15,7 +15,7 @@ import { Toasts } from "@/ui/Toast";
 import { Banners } from "./Banners";
 import { Page, useSidebar } from "./Page";
 import { useShortcuts } from "./shortcuts";
-import { useAttention } from "./attention";
+import { Attention } from "./attention";
 
 const SignIn = lazy(() => import("@/features/signin/SignIn"));
 const Setup = lazy(() => import("@/features/setup/Setup"));
@@ -36,9 +36,9 @@ function Workspace() {
   const phone = usePhone();
   const [sidebar] = useSidebar();
   useShortcuts();
-  useAttention();
   return (
     <div className="flex min-h-0 flex-1">
+      <Attention />
       {sidebar && !phone && <Sidebar />}
       <main className="flex min-w-0 flex-1 flex-col">
         <Boundary loading={<Loading />}>

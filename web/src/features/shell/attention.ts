@@ -58,7 +58,7 @@ function onSessions(now: Session[] = [], before: Session[] = []) {
 }
 
 /** Tells of sessions that need a look: in the tab's title and icon, on an installed app's icon, and by notification. */
-export function useAttention() {
+export function Attention() {
   const unread = useUnread();
   const { title } = usePageTitle();
   const count = useBootstrap(
@@ -73,9 +73,11 @@ export function useAttention() {
     document.title = `${count ? `(${count}) ` : ""}${title ? `${title} · ` : ""}ShipIt`;
   }, [count, title]);
   useEffect(() => {
-    document.querySelector("link[rel=icon]")?.setAttribute("href", count ? "/icon-badge.svg" : "/icon.svg");
+    const icon = count ? "/icon-badge.svg" : "/icon.svg";
+    document.querySelector(`link[rel=icon]:not([href="${icon}"])`)?.setAttribute("href", icon);
     if ("setAppBadge" in navigator) navigator.setAppBadge(count).catch(() => undefined);
   }, [count]);
+  return null;
 }
 
 /** Keeps a session marked as read while it is being looked at. */

@@ -1,0 +1,13 @@
+import { expect, test } from "vitest";
+import { formatCount, plural } from "./format";
+
+test.each([0, 7, 999, 1000, 1049, 1050, 12_500, 200_000, 999_949, 999_950, 1_048_576, 2.5e9, 3e12])(
+  "%d is shortened as Intl would",
+  (count) => {
+    expect(formatCount(count)).toBe(count.toLocaleString("en", { notation: "compact", maximumFractionDigits: 1 }));
+  },
+);
+
+test("a counted noun has its number's digits grouped", () => {
+  expect([1, 999, 1000].map((count) => plural(count, "file"))).toEqual(["1 file", "999 files", "1,000 files"]);
+});

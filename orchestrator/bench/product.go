@@ -95,9 +95,11 @@ func (p *product) warmSession() string {
 	return id
 }
 
+func viewPath(id string) string { return "/ws/sessions/" + id + "?after=1000000000" }
+
 // view passes each frame that is written from now on to receive, until the run ends.
 func (p *product) view(id string, receive func(frame []byte)) {
-	conn, _, err := websocket.Dial(context.Background(), p.URL+"/ws/sessions/"+id+"?after=1000000000",
+	conn, _, err := websocket.Dial(context.Background(), p.URL+viewPath(id),
 		&websocket.DialOptions{HTTPHeader: http.Header{"Authorization": {"Bearer " + p.Token}}})
 	p.r.must(err)
 	conn.SetReadLimit(-1)

@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"sync"
 	"time"
 
 	"shipit/shared/testkit"
@@ -64,21 +63,14 @@ func measureFanOut(r *run) {
 	time.Sleep(window)
 	idle := testkit.CPUTime(r, p.PID()) - before
 
-	var mu sync.Mutex
-	delays := make([]time.Duration, 0, sessions*viewersEach*rate*seconds)
+	viewers := p.newAudience()
 	for _, id := range ids {
 		for range viewersEach {
-			var last time.Time
-			p.view(id, func(frame []byte) {
-				if at, ok := writtenAt(frame); ok && at.After(last) {
-					last = at
-					mu.Lock()
-					defer mu.Unlock()
-					delays = append(delays, time.Since(at))
-				}
-			})
+			viewers.join(id)
 		}
 	}
+	const lines = sessions * viewersEach * rate * seconds
+	stop := viewers.listen(lines)
 	p.profile(seconds + 10)
 	for _, id := range ids {
 		p.send(id, fmt.Sprint("tick ", rate, " ", rate*seconds))
@@ -91,12 +83,11 @@ func measureFanOut(r *run) {
 	}
 	time.Sleep(time.Second)
 
-	mu.Lock()
-	defer mu.Unlock()
+	delays := stop()
 	slices.Sort(delays)
 	r.report("CLI's line to viewer, p99: 100 sessions × 20/s, 1,000 viewers", fmt.Sprintf("median: %.1f ms", milliseconds(median(delays))),
 		milliseconds(delays[len(delays)*99/100]), 50, " ms")
-	r.report("  lines lost", fmt.Sprint("of ", cap(delays)), float64(sessions*viewersEach*rate*seconds-len(delays)), 0, "")
+	r.report("  lines lost", fmt.Sprint("of ", lines), float64(lines-len(delays)), 0, "")
 	r.report("100 idle sessions", "", 100*idle.Seconds()/window.Seconds(), 0.1, "% of a core")
 }
 

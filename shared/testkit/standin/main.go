@@ -15,7 +15,6 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"runtime"
 	"strconv"
 	"strings"
 	"time"
@@ -23,6 +22,8 @@ import (
 
 // pause keeps the starts and commits of many turns apart from the lines that are timed.
 const pause = 6 * time.Second
+
+const conversation = "00000000-0000-4000-8000-000000000000"
 
 type object = map[string]any
 
@@ -62,14 +63,9 @@ func perform(order string) {
 			message("user", object{"type": "tool_result", "tool_use_id": id, "content": strings.Repeat("x", 200)})
 		}
 	case "tick":
-		runtime.GOMAXPROCS(1) // A hundred of these share the machine with what they measure.
 		time.Sleep(pause)
-		defer time.Sleep(pause)
-		began := time.Now()
-		for i := range b {
-			time.Sleep(time.Until(began.Add(time.Duration(i) * time.Second / time.Duration(a))))
-			sayTime()
-		}
+		tick(a, b)
+		time.Sleep(pause)
 	case "edit":
 		must(os.WriteFile("edited.txt", []byte(time.Now().String()), 0o644))
 		sayTime()
@@ -101,7 +97,7 @@ func message(role string, block object) {
 }
 
 func emit(event object) {
-	event["session_id"] = "00000000-0000-4000-8000-000000000000"
+	event["session_id"] = conversation
 	must(out.Encode(event))
 }
 

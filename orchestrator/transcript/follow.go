@@ -19,6 +19,9 @@ type feed struct {
 	mu        sync.Mutex
 	followers map[*Follower]struct{}
 	live      map[string][]byte
+
+	// queued is the waker's, whose mutex guards it.
+	queued bool
 }
 
 // Follower reads the frames of one session. One goroutine calls Next, and then Close.
@@ -201,7 +204,9 @@ func (l *Log) eachFollower(sessionID string, visit func(*Follower)) {
 	defer fd.mu.Unlock()
 	for f := range fd.followers {
 		visit(f)
-		f.wake.Send()
+	}
+	if len(fd.followers) > 0 {
+		l.waker.add(fd)
 	}
 }
 

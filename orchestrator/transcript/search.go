@@ -47,6 +47,13 @@ func (l *Log) completeIndex(tx *store.Tx) error {
 	if err := tx.Exec(`INSERT OR REPLACE INTO entry_search (docid, text) SELECT number, text FROM unindexed ORDER BY number`); err != nil {
 		return err
 	}
+	// Left alone, SQLite merges 16 segments in one go, which holds up every write for longer the more
+	// there is. This merges a few pages at a time, and more of them after longer texts.
+	if err := tx.Exec(`
+		INSERT INTO entry_search (entry_search)
+		SELECT format('merge=%d,8', 8 + total(octet_length(text)) / 512) FROM unindexed`); err != nil {
+		return err
+	}
 	return tx.Exec(`DELETE FROM unindexed`)
 }
 

@@ -23,6 +23,8 @@ type Log struct {
 	// unindexed counts on the database's writer, and so needs no lock.
 	unindexed int
 
+	waker waker
+
 	mu    sync.Mutex
 	feeds map[string]*feed
 }
@@ -55,16 +57,19 @@ func (l *Log) Put(tx *store.Tx, sessionID string, d Draft) error {
 		return fmt.Errorf("encode a %s entry: %w", d.Body.EntryType(), err)
 	}
 	entry := protocol.Entry{EntryHead: protocol.EntryHead{ID: d.ID, Type: d.Body.EntryType()}, Body: body}
-	var number int64
-	var hidden bool
-	err = tx.QueryRow(`
+	err = tx.Exec(`
 		INSERT INTO entries (session_id, id, pos, seq, type, turn_id, at, open, body)
 		VALUES (?1, ?2, `+nextPos+`, `+nextSeq+`, ?3, ?4, ?5, ?6, ?7)
 		ON CONFLICT (session_id, id) DO UPDATE
-			SET seq = excluded.seq, type = excluded.type, open = excluded.open, body = excluded.body
-		RETURNING number, pos, seq, turn_id, at, hidden_by IS NOT NULL`,
-		sessionID, d.ID, entry.Type, d.TurnID, store.Now(), isOpen(d.Body), string(body),
-	).Scan(&number, &entry.Pos, &entry.Seq, &entry.TurnID, &entry.At, &hidden)
+			SET seq = excluded.seq, type = excluded.type, open = excluded.open, body = excluded.body`,
+		sessionID, d.ID, entry.Type, d.TurnID, store.Now(), isOpen(d.Body), string(body))
+	var number int64
+	var hidden bool
+	if err == nil {
+		// RETURNING would cost more: SQLite makes a temporary table for it each time.
+		err = tx.QueryRow(`SELECT number, pos, seq, turn_id, at, hidden_by IS NOT NULL FROM entries WHERE session_id = ? AND id = ?`,
+			sessionID, d.ID).Scan(&number, &entry.Pos, &entry.Seq, &entry.TurnID, &entry.At, &hidden)
+	}
 	if err != nil {
 		return fmt.Errorf("write a %s entry: %w", entry.Type, err)
 	}

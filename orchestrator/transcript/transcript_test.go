@@ -220,3 +220,22 @@ func TestSearch(t *testing.T) {
 		assert.Equal(t, want, snippets, query)
 	}
 }
+
+func TestTheSearchIndexIsMergedBitByBit(t *testing.T) {
+	f := newFixture(t)
+	const batches, each = 40, 64
+	for batch := range batches {
+		require.NoError(t, f.db.Write(t.Context(), func(tx *store.Tx) (err error) {
+			for i := 0; i < each && err == nil; i++ {
+				err = f.Put(tx, f.id, transcript.Draft{Body: protocol.AssistantEntry{Text: fmt.Sprintf("batch%dx reply%dx", batch, i)}})
+			}
+			return err
+		}))
+		waiting, err := store.Column[int](f.db.QueryRow(`SELECT count(*) FROM entry_search_segdir WHERE level = 0`))
+		require.NoError(t, err)
+		require.Less(t, waiting, 16, "SQLite merges 16 segments all at once")
+	}
+	hits, err := f.Search(t.Context(), f.owner, "reply7x")
+	require.NoError(t, err)
+	assert.Len(t, hits, batches)
+}

@@ -43,7 +43,9 @@ func (a *audience) join(id string) {
 		"Authorization": {"Bearer " + a.p.Token}, "Connection": {"Upgrade"}, "Upgrade": {"websocket"},
 		"Sec-Websocket-Version": {"13"}, "Sec-Websocket-Key": {"AAAAAAAAAAAAAAAAAAAAAA=="},
 	}
-	conn, err := net.Dial("tcp", req.URL.Host)
+	address, err := net.ResolveTCPAddr("tcp", req.URL.Host)
+	r.must(err)
+	conn, err := net.DialTCP("tcp", nil, address)
 	r.must(err)
 	defer conn.Close()
 	r.must(req.Write(conn))
@@ -53,7 +55,7 @@ func (a *audience) join(id string) {
 	if resp.StatusCode != http.StatusSwitchingProtocols {
 		r.Fatalf("a viewer got %s", resp.Status)
 	}
-	file, err := conn.(*net.TCPConn).File()
+	file, err := conn.File()
 	r.must(err)
 	defer file.Close()
 	fd, err := unix.FcntlInt(file.Fd(), unix.F_DUPFD_CLOEXEC, 0)

@@ -5,6 +5,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"shipit/orchestrator/forge"
+	"shipit/shared/lists"
 	"shipit/shared/protocol"
 )
 
@@ -19,7 +20,7 @@ func issues(s scene) {
 		page, err := s.f.Issues(s.Context(), s.Repo, query)
 		require.NoError(s, err)
 		assert.False(s, page.More)
-		return forge.Map(page.Issues, func(i protocol.Issue) int { return i.Number })
+		return lists.Map(page.Issues, func(i protocol.Issue) int { return i.Number })
 	}
 	assert.Equal(s, []int{other.Number, issue.Number}, list(forge.IssueQuery{State: "open"}))
 	assert.Equal(s, []int{issue.Number}, list(forge.IssueQuery{State: "all", Text: "askew"}))

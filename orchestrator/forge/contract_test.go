@@ -13,6 +13,7 @@ import (
 	"shipit/orchestrator/forge"
 	"shipit/orchestrator/forge/cilog"
 	"shipit/shared/fault"
+	"shipit/shared/lists"
 	"shipit/shared/protocol"
 	"shipit/shared/testkit"
 )
@@ -262,7 +263,7 @@ func review(s scene) {
 	require.Len(s, got.Threads, 1)
 	assert.Equal(s, thread.ID, got.Threads[0].ID)
 	assert.Equal(s, []string{"reviewer: On the line: " + hostile, "member: Done."},
-		forge.Map(got.Threads[0].Comments, func(c protocol.ForgeComment) string { return c.Author + ": " + c.Body }))
+		lists.Map(got.Threads[0].Comments, func(c protocol.ForgeComment) string { return c.Author + ": " + c.Body }))
 
 	if err := s.f.Resolve(s.Context(), s.Repo, thread, true); s.f.Capabilities().ResolveThreads {
 		require.NoError(s, err)
@@ -300,7 +301,7 @@ func merge(s scene) {
 	closed, err := s.f.ListPulls(s.Context(), s.Repo, forge.PullQuery{State: "closed", Limit: 2})
 	require.NoError(s, err)
 	assert.Equal(s, []string{"rebase merged", "merge merged"},
-		forge.Map(closed, func(p forge.Pull) string { return p.Head + " " + string(p.State) }))
+		lists.Map(closed, func(p forge.Pull) string { return p.Head + " " + string(p.State) }))
 }
 
 func conflict(s scene) {
@@ -349,7 +350,7 @@ func batch(s scene) {
 		known, err = s.f.Refresh(s.Context(), s.Repo, known)
 		require.NoError(s, err)
 		assert.Equal(s, []string{"1 open +2", "2 closed +2", "3 open +2", "4 open +2"},
-			forge.Map(known, func(p forge.Pull) string { return fmt.Sprintf("%d %s +%d", p.Number, p.State, p.Added) }))
+			lists.Map(known, func(p forge.Pull) string { return fmt.Sprintf("%d %s +%d", p.Number, p.State, p.Added) }))
 	}
 }
 

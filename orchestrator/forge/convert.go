@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"shipit/shared/lists"
 	"shipit/shared/protocol"
 )
 
@@ -14,7 +15,7 @@ func Relabel(present, known []protocol.Label, add, remove []string) (names, miss
 	has := func(list []string, name string) bool {
 		return slices.ContainsFunc(list, func(other string) bool { return strings.EqualFold(other, name) })
 	}
-	names = Map(present, func(l protocol.Label) string { return l.Name })
+	names = lists.Map(present, func(l protocol.Label) string { return l.Name })
 	for _, name := range add {
 		switch i := slices.IndexFunc(known, func(l protocol.Label) bool { return strings.EqualFold(l.Name, name) }); {
 		case has(names, name), has(missing, name):
@@ -94,12 +95,3 @@ func WebURL(address string) string {
 
 // Millis is t as the protocol counts time, with 0 for a time that is not set.
 func Millis(t time.Time) int64 { return max(t.UnixMilli(), 0) }
-
-// Map converts a list. The result is never nil.
-func Map[A, B any](list []A, convert func(A) B) []B {
-	out := make([]B, len(list))
-	for i, item := range list {
-		out[i] = convert(item)
-	}
-	return out
-}

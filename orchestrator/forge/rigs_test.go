@@ -15,6 +15,7 @@ import (
 	"shipit/orchestrator/forge"
 	"shipit/orchestrator/forge/gitea"
 	"shipit/orchestrator/forge/github"
+	"shipit/shared/lists"
 	"shipit/shared/protocol"
 	"shipit/shared/testkit"
 	double "shipit/shared/testkit/github"
@@ -175,7 +176,7 @@ func failNextJob(t *testing.T, server *testkit.GiteaServer, owner testkit.GiteaU
 		return reply.Task.ID != ""
 	})
 	now := time.Now().UTC().Format(time.RFC3339)
-	rows := forge.Map(strings.Split(log, "\n"), func(line string) map[string]string { return map[string]string{"time": now, "content": line} })
+	rows := lists.Map(strings.Split(log, "\n"), func(line string) map[string]string { return map[string]string{"time": now, "content": line} })
 	call("UpdateLog", map[string]any{"taskId": reply.Task.ID, "rows": rows, "noMore": true})
 	call("UpdateTask", map[string]any{"state": map[string]string{"id": reply.Task.ID, "result": "RESULT_FAILURE", "stoppedAt": now}})
 }

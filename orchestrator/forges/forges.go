@@ -22,6 +22,7 @@ import (
 	"shipit/orchestrator/store"
 	"shipit/orchestrator/vault"
 	"shipit/shared/fault"
+	"shipit/shared/lists"
 	"shipit/shared/protocol"
 )
 
@@ -85,7 +86,7 @@ func (s *Service) connections(ownerID string) ([]connection, error) {
 // List returns a person's connections, oldest first.
 func (s *Service) List(ownerID string) ([]protocol.Forge, error) {
 	all, err := s.connections(ownerID)
-	return forge.Map(all, func(c connection) protocol.Forge { return c.Forge }), err
+	return lists.Map(all, func(c connection) protocol.Forge { return c.Forge }), err
 }
 
 func (s *Service) open(kind protocol.ForgeKind, config forge.Config) (forge.Forge, error) {

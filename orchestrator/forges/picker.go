@@ -6,6 +6,7 @@ import (
 
 	"shipit/orchestrator/forge"
 	"shipit/shared/fault"
+	"shipit/shared/lists"
 	"shipit/shared/protocol"
 )
 
@@ -26,7 +27,7 @@ func (s *Service) SearchRepos(ctx context.Context, ownerID, id, query string) ([
 		return nil, err
 	}
 	found, err := link.SearchRepositories(ctx, strings.TrimSpace(query), maxListed)
-	return forge.Map(found, link.addressed), err
+	return lists.Map(found, link.addressed), err
 }
 
 // CreateRepo makes an empty repository on one of a person's forges.

@@ -13,6 +13,7 @@ import (
 	"shipit/orchestrator/forges"
 	"shipit/shared/clip"
 	"shipit/shared/fault"
+	"shipit/shared/lists"
 	"shipit/shared/protocol"
 	"shipit/shared/protocol/workerapi"
 	"shipit/shared/repoconfig"
@@ -77,7 +78,7 @@ func (s *Service) linkTo(ownerID string, own forges.Link, declared repoconfig.Tr
 // Trackers lists a repository's trackers, its own first.
 func (s *Service) Trackers(ctx context.Context, repoID string) ([]protocol.Tracker, error) {
 	all, err := s.trackers(ctx, repoID)
-	return forge.Map(all, func(t tracker) protocol.Tracker {
+	return lists.Map(all, func(t tracker) protocol.Tracker {
 		return protocol.Tracker{Name: t.name, Label: t.label, Repo: strings.Trim(t.Repo.String(), "/")}
 	}), err
 }
@@ -104,7 +105,7 @@ func named(all []tracker, name string) (tracker, error) {
 		}
 	}
 	return tracker{}, fault.Invalid(codeNoTracker, "There is no tracker %q. This repository has: %s. Declare others under issues.trackers in shipit.yaml, on the default branch.",
-		clip.Characters(name, 200), strings.Join(forge.Map(all, func(t tracker) string { return t.name }), ", "))
+		clip.Characters(name, 200), strings.Join(lists.Map(all, func(t tracker) string { return t.name }), ", "))
 }
 
 var refForm = regexp.MustCompile(`^(?:(https?://\S+)/issues/|([\w./-]*)#)?(\d{1,9})(?:[/?#]\S*)?$`)

@@ -13,6 +13,7 @@ import (
 	"shipit/orchestrator/sessions"
 	"shipit/shared/clip"
 	"shipit/shared/fault"
+	"shipit/shared/lists"
 	"shipit/shared/protocol"
 	"shipit/shared/protocol/workerapi"
 	"shipit/shared/secretscan"
@@ -177,7 +178,7 @@ func fieldsOf(issue protocol.Issue, edit forge.IssueEdit) forge.IssueEdit {
 	sorted := func(names []string) []string { return append([]string{}, slices.Sorted(slices.Values(names))...) }
 	return forge.IssueEdit{
 		Title: ifSet(edit.Title, issue.Title), Body: ifSet(edit.Body, issue.Body), State: ifSet(edit.State, issue.State),
-		Labels: ifSet(edit.Labels, sorted(forge.Map(issue.Labels, labelName))), Assignees: ifSet(edit.Assignees, sorted(issue.Assignees)),
+		Labels: ifSet(edit.Labels, sorted(lists.Map(issue.Labels, labelName))), Assignees: ifSet(edit.Assignees, sorted(issue.Assignees)),
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"shipit/orchestrator/forges"
 	"shipit/orchestrator/store"
 	"shipit/shared/fault"
+	"shipit/shared/lists"
 	"shipit/shared/protocol"
 )
 
@@ -167,7 +168,7 @@ func (s *Service) LogOf(ctx context.Context, sessionID string, link forges.Link,
 	}
 	log, err := readLog(ctx, link.Forge, link.Repo, pull.HeadSHA, pull.Checks[i], from, cilog.PageLines)
 	for i, section := range log.Sections {
-		log.Sections[i].Lines = forge.Map(section.Lines, masker.String)
+		log.Sections[i].Lines = lists.Map(section.Lines, masker.String)
 	}
 	return log, err
 }

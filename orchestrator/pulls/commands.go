@@ -14,6 +14,7 @@ import (
 	"shipit/orchestrator/sessions"
 	"shipit/shared/clip"
 	"shipit/shared/fault"
+	"shipit/shared/lists"
 	"shipit/shared/protocol"
 	"shipit/shared/protocol/workerapi"
 	"shipit/shared/secretscan"
@@ -133,7 +134,7 @@ func relabel(ctx context.Context, f followed, add, remove []string) (warnings []
 	err := cmp.Or(labelsErr, issueErr)
 	if err == nil {
 		names, missing := forge.Relabel(issue.Labels, known, add, remove)
-		warnings = forge.Map(missing, func(name string) string { return fmt.Sprintf("There is no label %q.", name) })
+		warnings = lists.Map(missing, func(name string) string { return fmt.Sprintf("There is no label %q.", name) })
 		_, err = f.EditIssue(ctx, f.Repo, f.card.Number, forge.IssueEdit{Labels: &names})
 	}
 	if err != nil {
@@ -188,7 +189,7 @@ func (s *Service) ListFor(ctx context.Context, session sessions.Session, in work
 	}
 	found, err := link.ListPulls(ctx, link.Repo, query)
 	found = slices.DeleteFunc(found, func(p forge.Pull) bool { return in.State == "merged" && p.State != protocol.PullStateMerged })
-	return forge.Map(found[:min(len(found), limit)], func(p forge.Pull) workerapi.PullView { return workerapi.PullView{Pull: p.Pull} }), err
+	return lists.Map(found[:min(len(found), limit)], func(p forge.Pull) workerapi.PullView { return workerapi.PullView{Pull: p.Pull} }), err
 }
 
 // EditFor changes one of the session's own pull requests. It can comment on any.

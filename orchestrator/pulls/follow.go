@@ -17,6 +17,7 @@ import (
 	"shipit/orchestrator/store"
 	"shipit/orchestrator/transcript"
 	"shipit/shared/fault"
+	"shipit/shared/lists"
 	"shipit/shared/protocol"
 	"shipit/shared/protocol/workerapi"
 )
@@ -194,7 +195,7 @@ func keepStartTimes(checks, earlier []protocol.Check) []protocol.Check {
 	for _, check := range earlier {
 		started[check.ID] = check.StartedAt
 	}
-	return forge.Map(checks, func(check protocol.Check) protocol.Check {
+	return lists.Map(checks, func(check protocol.Check) protocol.Check {
 		if check.StartedAt == 0 {
 			check.StartedAt = started[check.ID]
 		}
@@ -274,7 +275,7 @@ func (s *Service) nudgeWhere(condition string, args ...any) {
 	if err != nil {
 		slog.Error("find the pull requests to read again", "error", err)
 	}
-	s.Watcher.Nudge(forge.Map(ids, subjectID)...)
+	s.Watcher.Nudge(lists.Map(ids, subjectID)...)
 }
 
 func (s *Service) connectionsChanged(ownerID string) {

@@ -9,11 +9,11 @@ import (
 
 	"github.com/google/uuid"
 
-	"shipit/orchestrator/forge"
 	"shipit/orchestrator/forge/cilog"
 	"shipit/orchestrator/sessions"
 	"shipit/shared/clip"
 	"shipit/shared/fault"
+	"shipit/shared/lists"
 	"shipit/shared/protocol"
 	"shipit/shared/untrusted"
 )
@@ -130,5 +130,5 @@ func threadText(t protocol.Thread) string {
 	}
 	hunk := strings.Split(strings.TrimRight(t.Hunk, "\n"), "\n")
 	shown := clip.Characters(strings.Join(hunk[max(len(hunk)-hunkLinesShown, 0):], "\n"), maxCommentText)
-	return place + "\n" + shown + "\n\n" + strings.Join(forge.Map(t.Comments, commentText), "\n\n")
+	return place + "\n" + shown + "\n\n" + strings.Join(lists.Map(t.Comments, commentText), "\n\n")
 }

@@ -13,6 +13,7 @@ import (
 	"shipit/orchestrator/forges"
 	"shipit/orchestrator/sessions"
 	"shipit/shared/fault"
+	"shipit/shared/lists"
 	"shipit/shared/protocol"
 	"shipit/shared/protocol/workerapi"
 )
@@ -38,7 +39,7 @@ func (s *Service) WorkflowsFor(ctx context.Context, session sessions.Session, in
 		return nil, err
 	}
 	all, err := link.Workflows(ctx, link.Repo)
-	return forge.Map(all, func(w forge.Workflow) workerapi.CIWorkflow { return workerapi.CIWorkflow(w) }), err
+	return lists.Map(all, func(w forge.Workflow) workerapi.CIWorkflow { return workerapi.CIWorkflow(w) }), err
 }
 
 // RunsFor lists the newest workflow runs.
@@ -56,7 +57,7 @@ func (s *Service) RunsFor(ctx context.Context, session sessions.Session, in work
 	runs = slices.DeleteFunc(runs, func(r forge.Run) bool {
 		return in.Workflow != "" && !strings.EqualFold(r.Workflow, in.Workflow) && path.Base(r.WorkflowPath) != path.Base(in.Workflow)
 	})
-	return forge.Map(runs[:min(len(runs), limit)], convertRun), err
+	return lists.Map(runs[:min(len(runs), limit)], convertRun), err
 }
 
 func (s *Service) findRun(ctx context.Context, session sessions.Session, in workerapi.RunViewing) (link forges.Link, run forge.Run, jobs []protocol.Check, err error) {
@@ -85,7 +86,7 @@ func (s *Service) RunFor(ctx context.Context, session sessions.Session, in worke
 		return workerapi.Run{}, err
 	}
 	view, logs := convertRun(run), 0
-	view.Jobs = forge.Map(jobs, func(check protocol.Check) workerapi.Job {
+	view.Jobs = lists.Map(jobs, func(check protocol.Check) workerapi.Job {
 		job, from := workerapi.Job{Check: check}, 1
 		if in.FailedOnly {
 			from = 0

@@ -11,6 +11,7 @@ import (
 	"shipit/orchestrator/mirror"
 	"shipit/orchestrator/sessions"
 	"shipit/shared/fault"
+	"shipit/shared/lists"
 	"shipit/shared/protocol"
 	"shipit/shared/protocol/workerapi"
 	"shipit/shared/secretscan"
@@ -114,7 +115,7 @@ func (s *Service) propose(ctx context.Context, d draft, remote mirror.Remote, no
 	if err := d.mirror.PushBranch(ctx, remote, sha, branch, replaced); err != nil {
 		return nil, err
 	}
-	list := strings.Join(forge.Map(d.Changes, func(subject string) string { return "- " + subject }), "\n")
+	list := strings.Join(lists.Map(d.Changes, func(subject string) string { return "- " + subject }), "\n")
 	pull, err := openOrUpdate(ctx, link, forge.NewPull{
 		Head: forge.Head{Owner: link.Repo.Owner, Branch: branch}, Base: d.Branch, Title: "Release " + d.Tag,
 		Body: secretscan.Redact(fmt.Sprintf("Raises the version from %s to %s.\n\n%s", d.Current, d.Version, cmp.Or(notes, list))),

@@ -85,15 +85,6 @@ func table(head []string, rows [][]string) string {
 	return text.String()
 }
 
-// each converts a list. The result is never nil, so that JSON has [] for an empty one.
-func each[A, B any](items []A, convert func(A) B) []B {
-	converted := make([]B, len(items))
-	for i, item := range items {
-		converted[i] = convert(item)
-	}
-	return converted
-}
-
 // read returns a file, or with "-" standard input, up to one byte over the limit.
 func (e *Env) read(path string) ([]byte, error) {
 	source := e.Stdin

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"shipit/shared/lists"
 	"shipit/shared/protocol/workerapi"
 	"shipit/shared/untrusted"
 )
@@ -115,7 +116,7 @@ func (o *ghOutput) pick(all fields) fields {
 func (o *ghOutput) one(all fields, text string) error { return o.write(o.pick(all), text) }
 
 func ghList[T any](o *ghOutput, items []T, describe func(T) fields, text string) error {
-	return o.write(each(each(items, describe), o.pick), text)
+	return o.write(lists.Map(lists.Map(items, describe), o.pick), text)
 }
 
 func (o *ghOutput) write(value any, text string) error {

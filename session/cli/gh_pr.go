@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"shipit/shared/lists"
 	"shipit/shared/protocol"
 	"shipit/shared/protocol/workerapi"
 )
@@ -146,7 +147,7 @@ func pullList(env *Env) *cobra.Command {
 			return err
 		}
 		return ghList(out, pulls, listedPullFields, table([]string{"NUMBER", "STATE", "BRANCH", "TITLE"},
-			each(pulls, func(p workerapi.PullView) []string {
+			lists.Map(pulls, func(p workerapi.PullView) []string {
 				return []string{fmt.Sprint("#", p.Number), pullState(p.Pull), p.Head, p.Title}
 			})))
 	}

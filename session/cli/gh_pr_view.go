@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"shipit/shared/fault"
+	"shipit/shared/lists"
 	"shipit/shared/protocol"
 	"shipit/shared/protocol/workerapi"
 )
@@ -38,14 +39,14 @@ func pullFields(p workerapi.PullView) fields {
 	maps.Copy(all, fields{
 		"additions": p.Added, "deletions": p.Removed, "changedFiles": p.Files, "mergeable": p.Mergeable,
 		"labels":            append([]protocol.Label{}, p.Labels...),
-		"statusCheckRollup": each(p.Checks, checkFields),
-		"comments":          each(p.Review.Comments, commentFields),
+		"statusCheckRollup": lists.Map(p.Checks, checkFields),
+		"comments":          lists.Map(p.Review.Comments, commentFields),
 		"reviewDecision":    reviewDecision(p.Review.Reviewers),
-		"reviews": each(p.Review.Reviewers, func(r protocol.Reviewer) fields {
+		"reviews": lists.Map(p.Review.Reviewers, func(r protocol.Reviewer) fields {
 			return fields{"author": login(r.Login), "state": strings.ToUpper(string(r.Verdict))}
 		}),
-		"reviewThreads": each(p.Review.Threads, func(t protocol.Thread) fields {
-			return fields{"path": t.Path, "line": t.Line, "isResolved": t.Resolved, "isOutdated": t.Outdated, "comments": each(t.Comments, commentFields)}
+		"reviewThreads": lists.Map(p.Review.Threads, func(t protocol.Thread) fields {
+			return fields{"path": t.Path, "line": t.Line, "isResolved": t.Resolved, "isOutdated": t.Outdated, "comments": lists.Map(t.Comments, commentFields)}
 		}),
 	})
 	return all
@@ -72,7 +73,7 @@ func checksTable(checks []protocol.Check) string {
 	if len(checks) == 0 {
 		return "No checks.\n"
 	}
-	return table([]string{"STATE", "CHECK", "DESCRIPTION"}, each(checks, func(c protocol.Check) []string {
+	return table([]string{"STATE", "CHECK", "DESCRIPTION"}, lists.Map(checks, func(c protocol.Check) []string {
 		return []string{string(c.State), c.Name, c.Summary}
 	}))
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"shipit/shared/lists"
 	"shipit/shared/protocol"
 	"shipit/shared/protocol/workerapi"
 )
@@ -30,7 +31,7 @@ func runFields(r workerapi.Run) fields {
 }
 
 func runsTable(runs []workerapi.Run) string {
-	return table([]string{"ID", "STATUS", "WORKFLOW", "BRANCH", "EVENT", "TITLE"}, each(runs, func(r workerapi.Run) []string {
+	return table([]string{"ID", "STATUS", "WORKFLOW", "BRANCH", "EVENT", "TITLE"}, lists.Map(runs, func(r workerapi.Run) []string {
 		return []string{strconv.FormatInt(r.ID, 10), cmp.Or(r.Conclusion, r.Status), r.Workflow, r.Branch, r.Event, r.Title}
 	}))
 }
@@ -116,7 +117,7 @@ func ciWorkflowFields(w workerapi.CIWorkflow) fields {
 }
 
 func ciWorkflowsTable(workflows []workerapi.CIWorkflow) string {
-	return table([]string{"NAME", "STATE", "ID", "PATH"}, each(workflows, func(w workerapi.CIWorkflow) []string {
+	return table([]string{"NAME", "STATE", "ID", "PATH"}, lists.Map(workflows, func(w workerapi.CIWorkflow) []string {
 		return []string{w.Name, w.State, w.ID, w.Path}
 	}))
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"shipit/shared/lists"
 	"shipit/shared/protocol"
 	"shipit/shared/protocol/workerapi"
 )
@@ -35,7 +36,7 @@ func issueRef(cmd *cobra.Command, args []string) workerapi.IssueRef {
 }
 
 func labelNames(labels []protocol.Label) string {
-	return strings.Join(each(labels, func(l protocol.Label) string { return l.Name }), ", ")
+	return strings.Join(lists.Map(labels, func(l protocol.Label) string { return l.Name }), ", ")
 }
 
 func issueText(i protocol.Issue) string {
@@ -78,7 +79,7 @@ func issueList(env *Env) *cobra.Command {
 		if page.More {
 			_, _ = fmt.Fprintf(env.Stderr, "There are more: add --page %d.\n", max(in.Page, 1)+1)
 		}
-		texts := []string{table([]string{"NUMBER", "STATE", "LABELS", "TITLE"}, each(page.Issues, func(i protocol.Issue) []string {
+		texts := []string{table([]string{"NUMBER", "STATE", "LABELS", "TITLE"}, lists.Map(page.Issues, func(i protocol.Issue) []string {
 			return []string{fmt.Sprint("#", i.Number), string(i.State), labelNames(i.Labels), i.Title}
 		}))}
 		for i := range page.Issues {
@@ -102,7 +103,7 @@ func issueLabels(env *Env) *cobra.Command {
 				return err
 			}
 			return env.printUntrusted(labels, table([]string{"NAME", "COLOR", "DESCRIPTION"},
-				each(labels, func(l protocol.Label) []string { return []string{l.Name, l.Color, l.Description} })))
+				lists.Map(labels, func(l protocol.Label) []string { return []string{l.Name, l.Color, l.Description} })))
 		},
 	}
 }

@@ -15,6 +15,7 @@ import (
 	sdk "code.gitea.io/sdk/gitea"
 
 	"shipit/orchestrator/forge"
+	"shipit/shared/lists"
 	"shipit/shared/protocol"
 )
 
@@ -46,7 +47,7 @@ func (f *Forge) Status(ctx context.Context, repo forge.Repo, sha string) (forge.
 		err = json.NewDecoder(body).Decode(&combined)
 		return combined.Statuses, &sdk.Response{}, err
 	})
-	checks := forge.Map(statuses, f.convertStatus)
+	checks := lists.Map(statuses, f.convertStatus)
 	slices.SortFunc(checks, func(a, b protocol.Check) int { return cmp.Compare(a.Name, b.Name) })
 	return forge.Status{Checks: checks, Deployments: []protocol.Deployment{}}, f.explain(err)
 }
@@ -108,7 +109,7 @@ func (f *Forge) Workflows(ctx context.Context, repo forge.Repo) ([]forge.Workflo
 	if err != nil {
 		return nil, f.explain(err)
 	}
-	return forge.Map(list.Workflows, func(w *sdk.ActionWorkflow) forge.Workflow {
+	return lists.Map(list.Workflows, func(w *sdk.ActionWorkflow) forge.Workflow {
 		return forge.Workflow{ID: w.ID, Name: w.Name, Path: w.Path, State: w.State}
 	}), nil
 }
@@ -120,7 +121,7 @@ func (f *Forge) Runs(ctx context.Context, repo forge.Repo, query forge.RunQuery)
 			sdk.ListRepoActionRunsOptions{ListOptions: page, Branch: query.Branch, HeadSHA: query.SHA, Status: query.Status})
 		return value(list).WorkflowRuns, resp, err
 	})
-	return forge.Map(runs, convertRun), f.explain(err)
+	return lists.Map(runs, convertRun), f.explain(err)
 }
 
 func convertRun(r *sdk.ActionWorkflowRun) forge.Run {
@@ -146,7 +147,7 @@ func (f *Forge) jobs(ctx context.Context, repo forge.Repo, run int64) ([]protoco
 		list, resp, err := f.api(ctx).ListRepoActionRunJobs(repo.Owner, repo.Name, run, sdk.ListRepoActionJobsOptions{ListOptions: page})
 		return value(list).Jobs, resp, err
 	})
-	return forge.Map(jobs, func(job *sdk.ActionWorkflowJob) protocol.Check {
+	return lists.Map(jobs, func(job *sdk.ActionWorkflowJob) protocol.Check {
 		return protocol.Check{
 			ID: jobPrefix + strconv.FormatInt(job.ID, 10), Name: job.Name, State: forge.StateOf(job.Conclusion),
 			URL: forge.WebURL(job.HTMLURL), HasLog: true,

@@ -14,6 +14,7 @@ import (
 	sdk "code.gitea.io/sdk/gitea"
 
 	"shipit/orchestrator/forge"
+	"shipit/shared/lists"
 	"shipit/shared/protocol"
 )
 
@@ -115,7 +116,7 @@ func (f *Forge) SearchRepositories(ctx context.Context, query string, limit int)
 		return r.Archived || !strings.Contains(strings.ToLower(r.FullName), query)
 	})
 	slices.SortStableFunc(repos, func(a, b *sdk.Repository) int { return b.Updated.Compare(a.Updated) })
-	return forge.Map(repos[:min(limit, len(repos))], listedRepo), f.explain(err)
+	return lists.Map(repos[:min(limit, len(repos))], listedRepo), f.explain(err)
 }
 
 func listedRepo(r *sdk.Repository) protocol.ForgeRepo {

@@ -10,14 +10,15 @@ import (
 
 	"shipit/orchestrator/forge"
 	"shipit/shared/fault"
+	"shipit/shared/lists"
 	"shipit/shared/protocol"
 )
 
 func convertIssue(i *sdk.Issue) protocol.Issue {
 	return protocol.Issue{
 		Number: int(i.Index), State: protocol.IssueState(i.State), Title: i.Title, Body: i.Body,
-		Author: login(i.Poster), URL: forge.WebURL(i.HTMLURL), Labels: forge.Map(i.Labels, convertLabel),
-		Assignees: forge.Map(i.Assignees, login), Comments: i.Comments, UpdatedAt: forge.Millis(i.Updated),
+		Author: login(i.Poster), URL: forge.WebURL(i.HTMLURL), Labels: lists.Map(i.Labels, convertLabel),
+		Assignees: lists.Map(i.Assignees, login), Comments: i.Comments, UpdatedAt: forge.Millis(i.Updated),
 		IsPull: i.PullRequest != nil,
 	}
 }
@@ -46,7 +47,7 @@ func (f *Forge) Issues(ctx context.Context, repo forge.Repo, query forge.IssueQu
 	if err != nil {
 		return protocol.IssuePage{}, f.explain(err)
 	}
-	return protocol.IssuePage{Issues: forge.Map(issues, convertIssue), More: resp.NextPage != 0}, nil
+	return protocol.IssuePage{Issues: lists.Map(issues, convertIssue), More: resp.NextPage != 0}, nil
 }
 
 // Issue implements forge.Forge.
@@ -86,7 +87,7 @@ func (f *Forge) EditIssue(ctx context.Context, repo forge.Repo, number int, edit
 func (f *Forge) Comments(ctx context.Context, repo forge.Repo, number int) ([]protocol.ForgeComment, error) {
 	comments, _, err := f.api(ctx).ListIssueComments(repo.Owner, repo.Name, int64(number),
 		sdk.ListIssueCommentOptions{ListOptions: sdk.ListOptions{Page: -1}})
-	return forge.Map(comments, convertComment), f.explain(err)
+	return lists.Map(comments, convertComment), f.explain(err)
 }
 
 // Comment implements forge.Forge.
@@ -157,7 +158,7 @@ func (f *Forge) labelIDs(ctx context.Context, repo forge.Repo, names ...string) 
 // Labels implements forge.Forge.
 func (f *Forge) Labels(ctx context.Context, repo forge.Repo) ([]protocol.Label, error) {
 	labels, err := f.labels(ctx, repo)
-	return forge.Map(labels, convertLabel), err
+	return lists.Map(labels, convertLabel), err
 }
 
 // PutLabel implements forge.Forge.

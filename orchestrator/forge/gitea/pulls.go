@@ -11,6 +11,7 @@ import (
 
 	"shipit/orchestrator/forge"
 	"shipit/shared/fault"
+	"shipit/shared/lists"
 	"shipit/shared/protocol"
 )
 
@@ -72,7 +73,7 @@ func (f *Forge) listPulls(ctx context.Context, repo forge.Repo, state string, li
 func (f *Forge) ListPulls(ctx context.Context, repo forge.Repo, query forge.PullQuery) ([]forge.Pull, error) {
 	if query.Head == (forge.Head{}) {
 		pulls, err := f.listPulls(ctx, repo, query.State, query.Limit)
-		return forge.Map(pulls, convertPull), err
+		return lists.Map(pulls, convertPull), err
 	}
 	depth := 0
 	if query.State != "open" {
@@ -83,7 +84,7 @@ func (f *Forge) ListPulls(ctx context.Context, repo forge.Repo, query forge.Pull
 		head := value(p.Head)
 		return head.Name != query.Head.Branch || !strings.EqualFold(login(value(head.Repository).Owner), query.Head.Owner)
 	})
-	return forge.Map(pulls[:min(len(pulls), query.Limit)], convertPull), err
+	return lists.Map(pulls[:min(len(pulls), query.Limit)], convertPull), err
 }
 
 // CreatePull implements forge.Forge.

@@ -10,6 +10,7 @@ import (
 	gh "github.com/google/go-github/v93/github"
 
 	"shipit/orchestrator/forge"
+	"shipit/shared/lists"
 	"shipit/shared/protocol"
 )
 
@@ -53,7 +54,7 @@ func (f *Forge) Workflows(ctx context.Context, repo forge.Repo) ([]forge.Workflo
 		list, resp, err := f.rest.Actions.ListWorkflows(ctx, repo.Owner, repo.Name, &page)
 		return list.GetWorkflows(), resp, err
 	})
-	return forge.Map(workflows, func(w *gh.Workflow) forge.Workflow {
+	return lists.Map(workflows, func(w *gh.Workflow) forge.Workflow {
 		return forge.Workflow{ID: strconv.FormatInt(w.GetID(), 10), Name: w.GetName(), Path: w.GetPath(), State: w.GetState()}
 	}), f.explain(err)
 }
@@ -65,7 +66,7 @@ func (f *Forge) Runs(ctx context.Context, repo forge.Repo, query forge.RunQuery)
 			&gh.ListWorkflowRunsOptions{Branch: query.Branch, HeadSHA: query.SHA, Status: query.Status, ListOptions: page})
 		return list.GetWorkflowRuns(), resp, err
 	})
-	return forge.Map(runs, convertRun), f.explain(err)
+	return lists.Map(runs, convertRun), f.explain(err)
 }
 
 func convertRun(r *gh.WorkflowRun) forge.Run {
@@ -91,7 +92,7 @@ func (f *Forge) jobs(ctx context.Context, repo forge.Repo, run int64) ([]protoco
 		list, resp, err := f.rest.Actions.ListWorkflowJobs(ctx, repo.Owner, repo.Name, run, &gh.ListWorkflowJobsOptions{ListOptions: page})
 		return list.GetJobs(), resp, err
 	})
-	return forge.Map(jobs, func(job *gh.WorkflowJob) protocol.Check {
+	return lists.Map(jobs, func(job *gh.WorkflowJob) protocol.Check {
 		return protocol.Check{
 			ID: jobPrefix + strconv.FormatInt(job.GetID(), 10), Name: job.GetName(), State: forge.StateOf(job.GetConclusion()),
 			URL: forge.WebURL(job.GetHTMLURL()), HasLog: true,

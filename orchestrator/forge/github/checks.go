@@ -10,6 +10,7 @@ import (
 	gh "github.com/google/go-github/v93/github"
 
 	"shipit/orchestrator/forge"
+	"shipit/shared/lists"
 	"shipit/shared/protocol"
 )
 
@@ -177,7 +178,7 @@ func (f *Forge) checksWithoutChecksAPI(ctx context.Context, repo forge.Repo, sha
 	if err != nil {
 		return nil, f.explain(err)
 	}
-	checks := forge.Map(statuses, func(s *gh.RepoStatus) protocol.Check {
+	checks := lists.Map(statuses, func(s *gh.RepoStatus) protocol.Check {
 		return statusCheck(s.GetContext(), s.GetState(), s.GetDescription(), s.GetTargetURL(), s.GetCreatedAt().Time)
 	})
 	runs, err := f.Runs(ctx, repo, forge.RunQuery{SHA: sha, Limit: pageSize})

@@ -15,6 +15,7 @@ import (
 	gh "github.com/google/go-github/v93/github"
 
 	"shipit/orchestrator/forge"
+	"shipit/shared/lists"
 	"shipit/shared/protocol"
 )
 
@@ -125,7 +126,7 @@ func (f *Forge) SearchRepositories(ctx context.Context, query string, limit int)
 			return r.GetArchived() || !strings.Contains(strings.ToLower(r.GetFullName()), query)
 		}), resp, err
 	})
-	return forge.Map(repos, listedRepo), f.explain(err)
+	return lists.Map(repos, listedRepo), f.explain(err)
 }
 
 func listedRepo(r *gh.Repository) protocol.ForgeRepo {

@@ -12,6 +12,7 @@ import (
 
 	"shipit/orchestrator/forge"
 	"shipit/shared/fault"
+	"shipit/shared/lists"
 	"shipit/shared/protocol"
 	double "shipit/shared/testkit/github"
 )
@@ -53,7 +54,7 @@ func TestWhatOnlyGitHubHas(t *testing.T) {
 
 	t.Run("a fine-grained token sees the same checks, at no REST quota once read", func(t *testing.T) {
 		names := func(p forge.Pull) []string {
-			return forge.Map(p.Checks, func(c protocol.Check) string { return fmt.Sprint(c.ID, " ", c.Name, " ", c.State) })
+			return lists.Map(p.Checks, func(c protocol.Check) string { return fmt.Sprint(c.ID, " ", c.Name, " ", c.State) })
 		}
 		limited := as(member.FineGrained())
 		assert.Equal(t, names(read(t, f)), names(read(t, limited)))

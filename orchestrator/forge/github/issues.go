@@ -12,14 +12,15 @@ import (
 	gh "github.com/google/go-github/v93/github"
 
 	"shipit/orchestrator/forge"
+	"shipit/shared/lists"
 	"shipit/shared/protocol"
 )
 
 func convertIssue(i *gh.Issue) protocol.Issue {
 	return protocol.Issue{
 		Number: i.GetNumber(), State: protocol.IssueState(i.GetState()), Title: i.GetTitle(), Body: i.GetBody(),
-		Author: i.GetUser().GetLogin(), URL: forge.WebURL(i.GetHTMLURL()), Labels: forge.Map(i.Labels, convertLabel),
-		Assignees: forge.Map(i.Assignees, (*gh.User).GetLogin), Comments: i.GetComments(),
+		Author: i.GetUser().GetLogin(), URL: forge.WebURL(i.GetHTMLURL()), Labels: lists.Map(i.Labels, convertLabel),
+		Assignees: lists.Map(i.Assignees, (*gh.User).GetLogin), Comments: i.GetComments(),
 		UpdatedAt: forge.Millis(i.GetUpdatedAt().Time), IsPull: i.IsPullRequest(),
 	}
 }
@@ -60,7 +61,7 @@ func (f *Forge) Issues(ctx context.Context, repo forge.Repo, query forge.IssueQu
 		return protocol.IssuePage{}, f.explain(err)
 	}
 	issues = slices.DeleteFunc(issues, func(i *gh.Issue) bool { return i.IsPullRequest() })
-	return protocol.IssuePage{Issues: forge.Map(issues, convertIssue), More: resp.NextPage != 0 || resp.After != ""}, nil
+	return protocol.IssuePage{Issues: lists.Map(issues, convertIssue), More: resp.NextPage != 0 || resp.After != ""}, nil
 }
 
 // searchTerms quotes each word, so that none of them acts as a qualifier such as "repo:".
@@ -106,7 +107,7 @@ func (f *Forge) Comments(ctx context.Context, repo forge.Repo, number int) ([]pr
 	comments, err := collect(0, func(page gh.ListOptions) ([]*gh.IssueComment, *gh.Response, error) {
 		return f.rest.Issues.ListComments(ctx, repo.Owner, repo.Name, number, &gh.IssueListCommentsOptions{ListOptions: page})
 	})
-	return forge.Map(comments, convertComment), f.explain(err)
+	return lists.Map(comments, convertComment), f.explain(err)
 }
 
 // Comment implements forge.Forge.
@@ -140,7 +141,7 @@ func (f *Forge) Labels(ctx context.Context, repo forge.Repo) ([]protocol.Label, 
 	labels, err := collect(0, func(page gh.ListOptions) ([]*gh.Label, *gh.Response, error) {
 		return f.rest.Issues.ListLabels(ctx, repo.Owner, repo.Name, &page)
 	})
-	return forge.Map(labels, convertLabel), f.explain(err)
+	return lists.Map(labels, convertLabel), f.explain(err)
 }
 
 // PutLabel implements forge.Forge. The SDK does not escape a label's name.

@@ -6,6 +6,7 @@ import (
 	gh "github.com/google/go-github/v93/github"
 
 	"shipit/orchestrator/forge"
+	"shipit/shared/lists"
 	"shipit/shared/protocol"
 )
 
@@ -39,7 +40,7 @@ func (f *Forge) ListPulls(ctx context.Context, repo forge.Repo, query forge.Pull
 		options.ListOptions = page
 		return f.rest.PullRequests.List(ctx, repo.Owner, repo.Name, &options)
 	})
-	return forge.Map(pulls, convertPull), f.explain(err)
+	return lists.Map(pulls, convertPull), f.explain(err)
 }
 
 // CreatePull implements forge.Forge.

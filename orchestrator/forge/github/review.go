@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"shipit/orchestrator/forge"
+	"shipit/shared/lists"
 	"shipit/shared/protocol"
 )
 
@@ -103,7 +104,7 @@ func (f *Forge) Review(ctx context.Context, repo forge.Repo, number int) (protoc
 				reviews = append(reviews, review)
 			}
 		}
-		comments = append(comments, forge.Map(page.Comments.Nodes, commentNode.convert)...)
+		comments = append(comments, lists.Map(page.Comments.Nodes, commentNode.convert)...)
 		for _, node := range page.ReviewThreads.Nodes {
 			thread, err := f.wholeThread(ctx, node)
 			if err != nil {
@@ -122,7 +123,7 @@ func (f *Forge) Review(ctx context.Context, repo forge.Repo, number int) (protoc
 func (f *Forge) wholeThread(ctx context.Context, node threadNode) (protocol.Thread, error) {
 	thread := protocol.Thread{
 		ID: node.ID, Path: node.Path, Line: cmp.Or(node.Line, node.OriginalLine), OldSide: node.DiffSide == "LEFT",
-		Resolved: node.IsResolved, Outdated: node.IsOutdated, Comments: forge.Map(node.Comments.Nodes, commentNode.convert),
+		Resolved: node.IsResolved, Outdated: node.IsOutdated, Comments: lists.Map(node.Comments.Nodes, commentNode.convert),
 	}
 	if len(node.Comments.Nodes) > 0 {
 		thread.Hunk = node.Comments.Nodes[0].DiffHunk
@@ -133,7 +134,7 @@ func (f *Forge) wholeThread(ctx context.Context, node threadNode) (protocol.Thre
 			return thread, err
 		}
 		node = data.Node
-		thread.Comments = append(thread.Comments, forge.Map(node.Comments.Nodes, commentNode.convert)...)
+		thread.Comments = append(thread.Comments, lists.Map(node.Comments.Nodes, commentNode.convert)...)
 	}
 	return thread, nil
 }

@@ -13,6 +13,7 @@ import (
 
 	"shipit/orchestrator/forge"
 	"shipit/shared/fault"
+	"shipit/shared/lists"
 	"shipit/shared/protocol"
 	"shipit/shared/wakeup"
 )
@@ -253,8 +254,8 @@ func (w *Watcher) read(ctx context.Context, g *group, batch []Subject) {
 // Read reads subjects of one repository now. There is a reading for each, and an error if the repository as a whole failed.
 func Read(ctx context.Context, batch []Subject) ([]Reading, error) {
 	f, repo, began := batch[0].Forge, batch[0].Repo, time.Now()
-	fresh, err := f.Refresh(ctx, repo, forge.Map(batch, func(s Subject) forge.Pull { return s.Pull }))
-	return forge.Map(batch, func(s Subject) Reading {
+	fresh, err := f.Refresh(ctx, repo, lists.Map(batch, func(s Subject) forge.Pull { return s.Pull }))
+	return lists.Map(batch, func(s Subject) Reading {
 		i := slices.IndexFunc(fresh, func(p forge.Pull) bool { return p.Number == s.Pull.Number })
 		switch {
 		case err != nil:

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"shipit/shared/lists"
 )
 
 type status struct {
@@ -89,7 +91,7 @@ func (n *run) jobs() []*job {
 }
 
 func (n *run) conclusion() string {
-	conclusions := each(n.jobs(), func(j *job) string { return j.Conclusion })
+	conclusions := lists.Map(n.jobs(), func(j *job) string { return j.Conclusion })
 	for _, deciding := range []string{"", "failure"} {
 		if slices.Contains(conclusions, deciding) {
 			return deciding

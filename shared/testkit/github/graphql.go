@@ -12,6 +12,8 @@ import (
 	"github.com/vektah/gqlparser/v2"
 	"github.com/vektah/gqlparser/v2/ast"
 	"github.com/vektah/gqlparser/v2/validator"
+
+	"shipit/shared/lists"
 )
 
 // resolver gives a field's value from its arguments. Any other field is its own value.
@@ -198,6 +200,6 @@ func connection[T any](list []T, render func(T) any) resolver {
 		if to > from {
 			info["endCursor"] = strconv.Itoa(to)
 		}
-		return object{"nodes": each(list[from:to], render), "pageInfo": info}
+		return object{"nodes": lists.Map(list[from:to], render), "pageInfo": info}
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"shipit/shared/lists"
 )
 
 // issue is an issue, or the part of a pull request that is one.
@@ -62,7 +64,7 @@ func (i *issue) edit(c *call) {
 		i.assignees = c.texts("assignees")
 	}
 	if c.body["labels"] != nil {
-		i.labels = each(c.texts("labels"), func(name string) *label {
+		i.labels = lists.Map(c.texts("labels"), func(name string) *label {
 			if i.repo.label(name) == nil {
 				i.repo.labels = append(i.repo.labels, &label{name: name, color: "ededed"})
 			}
@@ -81,7 +83,7 @@ func (i *issue) url() string {
 func (i *issue) rest() object {
 	out := object{
 		"number": i.number, "title": i.title, "body": i.body, "state": i.state, "user": account(i.author), "html_url": i.url(),
-		"labels": each(i.labels, (*label).rest), "assignees": each(i.assignees, account),
+		"labels": lists.Map(i.labels, (*label).rest), "assignees": lists.Map(i.assignees, account),
 		"comments": len(i.comments), "updated_at": stamp(i.updated),
 	}
 	if i.pull != nil {

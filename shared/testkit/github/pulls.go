@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"strings"
 	"time"
+
+	"shipit/shared/lists"
 )
 
 type pull struct {
@@ -63,7 +65,7 @@ func (r *Repo) pull(number int) *pull {
 }
 
 func (r *Repo) pulls() []*pull {
-	return each(where(r.issues, func(i *issue) bool { return i.pull != nil }), func(i *issue) *pull { return i.pull })
+	return lists.Map(where(r.issues, func(i *issue) bool { return i.pull != nil }), func(i *issue) *pull { return i.pull })
 }
 
 func (p *pull) compare() comparison {

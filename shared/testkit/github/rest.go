@@ -16,6 +16,8 @@ import (
 	"github.com/getkin/kin-openapi/openapi3"
 	"github.com/getkin/kin-openapi/openapi3filter"
 	"github.com/getkin/kin-openapi/routers"
+
+	"shipit/shared/lists"
 )
 
 // call is a REST request that has passed validation.
@@ -220,7 +222,7 @@ func (c *call) text(name string) string {
 
 func (c *call) texts(name string) []string {
 	list, _ := c.body[name].([]any)
-	return each(list, func(item any) string { return fmt.Sprint(item) })
+	return lists.Map(list, func(item any) string { return fmt.Sprint(item) })
 }
 
 // update copies a text property, if the request has it.
@@ -249,15 +251,7 @@ func page[T any](c *call, list []T, render func(T) object) []object {
 		query.Set("page", strconv.Itoa(number+1))
 		c.header.Set("Link", fmt.Sprintf(`<%s%s?%s>; rel="next"`, c.server.URL, c.URL.Path, query.Encode()))
 	}
-	return each(list[min((number-1)*size, len(list)):min(number*size, len(list))], render)
-}
-
-func each[A, B any](list []A, convert func(A) B) []B {
-	out := make([]B, len(list))
-	for i, item := range list {
-		out[i] = convert(item)
-	}
-	return out
+	return lists.Map(list[min((number-1)*size, len(list)):min(number*size, len(list))], render)
 }
 
 func where[T any](list []T, keep func(T) bool) []T {

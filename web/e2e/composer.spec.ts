@@ -22,6 +22,8 @@ test("each session keeps its draft, and Enter sends only when it is meant to", a
   await expect(composer(page)).toHaveValue("One line\nand another");
   await composer(page).press("Enter");
   await expect(entries(page, "user")).toHaveText("One line\nand another");
+  await entries(page, "user").hover();
+  await expect(entries(page, "user").locator("> div")).toHaveAttribute("title", /\d:\d\d/);
   await expect(composer(other)).toHaveValue("");
   await other.close();
   await page.reload();

@@ -4,7 +4,7 @@ import { isBusy, tellSession, useLatestEntry, useSession, useSessionId, type Ent
 import type { Outcome } from "@/api/protocol.gen";
 import { describeSpending, describeTokens } from "@/features/agents/spending";
 import { useMay } from "@/features/sharing/access";
-import { formatDuration, timeTooltip, plural, shortSha } from "@/lib/format";
+import { formatDuration, plural, shortSha, timeTooltip } from "@/lib/format";
 import { sessionHref } from "@/lib/routes";
 import { turnActions } from "@/registry/slots";
 import { Button, Card, DiffStat, Slot, useAction } from "@/ui";

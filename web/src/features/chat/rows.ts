@@ -30,14 +30,8 @@ const lineLength = 80;
 
 function guessHeight(entry: EntryHead): number {
   if (!isEntry(entry, "user") && !isEntry(entry, "assistant")) return 28;
-  const lines = entry.text.split("\n", 20).map(({ length }) => Math.ceil(length / lineLength));
-  return (
-    lineHeight *
-    Math.min(
-      lines.reduce((sum, count) => sum + count, 2),
-      20,
-    )
-  );
+  const lines = entry.text.split("\n", 20).reduce((sum, { length }) => sum + Math.ceil(length / lineLength), 2);
+  return lineHeight * Math.min(lines, 20);
 }
 
 /** A guess at the height of a row that has yet to be drawn, from the newest ones. */
